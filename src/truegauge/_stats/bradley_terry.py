@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse import csgraph
 
+from truegauge._stats import logistic
 from truegauge._stats.arrays import Floats, Ints, dot
 from truegauge._stats.scaling import FitError
 from truegauge._stats.spread import jackknife_df
 
-_MOST_STEPS = 100
 _HEAVY = 0.05  # a cluster with this much of what is known of some model is left out exactly
 
 
@@ -114,31 +114,15 @@ def _design(left: Ints, right: Ints, size: int, covariate: Floats | None) -> spa
 
 
 def _maximise(design: sparse.csr_array, won: Floats, weight: Floats, size: int) -> tuple[Floats, Floats]:
-    """Newton's method, with halved steps where a whole one overshoots. Also gives the inverse information."""
-
-    def loss(logits: Floats) -> float:
-        return dot(weight, np.logaddexp(0, logits) - won * logits)
-
-    values, logits, transposed = np.zeros(design.shape[1]), np.zeros(len(won)), sparse.csr_array(design.T)
-    # Only differences of log strengths are determined, so their mean is held at 0.
-    level = np.zeros((len(values),) * 2)
+    """The coefficients, and the inverse information."""
+    # Only differences of log strengths are determined, so a penalty holds their mean at 0 and moves nothing else.
+    level = np.zeros((design.shape[1],) * 2)
     level[:size, :size] = 1 / size
-    current = loss(logits)
-    for _ in range(_MOST_STEPS):
-        chance = special.expit(logits)
-        information = (
-            transposed @ sparse.csr_array(design.multiply((weight * chance * (1 - chance))[:, None]))
-        ).toarray()
-        try:
-            inverse = np.linalg.inv(information + level) - level
-        except np.linalg.LinAlgError:
-            break
-        if len(values) > size and not 0 < inverse[size, size] * max(information[size, size], 1.0) < 1e8:
-            break
-        step = inverse @ (transposed @ (weight * (won - chance)))
-        if np.abs(step).max() < 1e-9:
-            return values + step, inverse
-        while (trial := loss(logits := design @ (values + step))) > current * (1 + 1e-12):
-            step /= 2
-        values, current = values + step, trial
-    raise FitError("the votes fix no finite strengths")
+    values, inverse, settled = logistic.fit(design, won, weight, level)
+    if settled and len(values) > size:  # a covariate may separate the votes, or only repeat who played
+        chance = special.expit(design @ values)
+        alone = logistic.information(design[:, size:], weight * chance * (1 - chance))[0, 0]
+        settled = 0 < inverse[size, size] * max(alone, 1.0) < 1e8
+    if not settled:
+        raise FitError("the votes fix no finite strengths")
+    return values, inverse - level

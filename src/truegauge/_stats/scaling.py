@@ -7,6 +7,7 @@ import math
 import numpy as np
 from scipy import special
 
+from truegauge._stats import logistic
 from truegauge._stats.arrays import Array, Floats, Ints, dot
 from truegauge._stats.roots import solve
 
@@ -31,10 +32,9 @@ def log_odds(probabilities: Floats, floor: float) -> Floats:
     return np.log(np.maximum(probabilities, floor) / np.maximum(1 - probabilities, max(floor, _EPSILON / 4)))
 
 
-def information(x: Floats, curvature: Floats) -> Floats:
-    """The Hessian of a logistic line's loss in its slope and intercept."""
-    cross = curvature * x
-    return np.array([[dot(cross, x), cross.sum()], [cross.sum(), curvature.sum()]])
+def with_intercept(x: Floats) -> Floats:
+    """The columns of a line's slope and intercept, each whole in memory."""
+    return np.stack([x, np.ones(len(x))]).T
 
 
 def logistic_line(x: Floats, positives: Floats, weight: Floats) -> tuple[float, float]:
@@ -53,39 +53,22 @@ def logistic_line(x: Floats, positives: Floats, weight: Floats) -> tuple[float, 
     start = np.array([0.0, special.logit(positives.sum() / total)])
     if (stride := len(z) // _WARM_START) > 2 and (rough := positives[::stride]).sum() > 100:
         try:
-            start = _newton(z[::stride], rough, weight[::stride], start)
-            start = _newton(z, positives, weight, start)
+            start = _line(z[::stride], rough, weight[::stride], start)
+            start = _line(z, positives, weight, start)
         except FitError:
-            start = _newton(z, positives, weight, np.zeros(2))
+            start = _line(z, positives, weight, np.zeros(2))
     else:
-        start = _newton(z, positives, weight, start)
+        start = _line(z, positives, weight, start)
     return float(start[0] / scale), float(start[1] - start[0] * centre / scale)
 
 
-def _newton(z: Floats, positives: Floats, weight: Floats, line: Floats) -> Floats:
-    def loss(line: Floats) -> float:
-        eta = line[0] * z + line[1]
-        return dot(weight, np.logaddexp(0, eta)) - dot(positives, eta)
-
-    size = min(float(positives.sum()), float(weight.sum() - positives.sum()))
-    for _ in range(200):
-        rate = special.expit(line[0] * z + line[1])
-        expected = weight * rate
-        hessian = information(z, expected * (1 - rate))
-        expected -= positives
-        gradient = np.array([dot(expected, z), expected.sum()])
-        if not np.linalg.det(hessian) > 0:
-            break
-        step = np.linalg.solve(hessian, gradient)
-        promised = float(gradient @ step) / size
-        if promised < 1e-11:
-            return line - step
-        if promised > 1e-2:  # far from the optimum, a full step may overshoot
-            before = loss(line)
-            while loss(line - step) > before and np.abs(step).max() > 1e-12:
-                step /= 2
-        line = line - step
-    raise FitError("the fit did not converge")
+def _line(z: Floats, positives: Floats, weight: Floats, start: Floats) -> Floats:
+    rate = np.divide(positives, weight, out=np.zeros(len(z)), where=weight > 0)
+    rarer = min(float(positives.sum()), float(weight.sum() - positives.sum()))
+    line, _, settled = logistic.fit(with_intercept(z), rate, weight, np.zeros((2, 2)), start, 5e-12 * rarer)
+    if not settled:
+        raise FitError("the fit did not converge")
+    return line
 
 
 def platt(x: Floats, happened: Array, weight: Floats) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from truegauge._metrics import Fit, Metric, Rows, Size, UndefinedError, parse
 from truegauge._metrics.base import POSITIVE, Influence
 from truegauge._metrics.ranked import ladder, scored_classes
 from truegauge._metrics.scores import claims
-from truegauge._stats import scaling
+from truegauge._stats import logistic, scaling
 from truegauge._stats.arrays import Array, Floats, dot, sums_by
 from truegauge._stats.isotonic import Blocks, isotonic
 
@@ -88,7 +88,8 @@ class Tally:
         except scaling.FitError as error:
             raise UndefinedError(str(error)) from None
         rate = special.expit(slope * x + intercept)
-        inverse = np.linalg.pinv(scaling.information(x, self.weight * rate * (1 - rate)), rcond=1e-14)
+        information = logistic.information(scaling.with_intercept(x), self.weight * rate * (1 - rate))
+        inverse = np.linalg.pinv(information, rcond=1e-14)
         return np.array([slope, intercept]), inverse, floor
 
 
