@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 import truegauge as tg
 from study.results import Seen, alarms, intervals, name_of, studies
@@ -53,6 +54,22 @@ class Raters:
         return seen | ({} if self.careless else intervals(result, self.truths, "few-clusters"))
 
 
+def _repeated(design: Design, raters: int, rng: np.random.Generator) -> Seen:
+    """Each rater rates each item twice. A fifth of the items are so unclear that every rating is a coin toss."""
+    unclear = design.noise(rng, 0.5) < special.ndtri(0.2)
+    item = np.tile(np.arange(design.size), 2 * raters)
+    said = np.where(unclear[item], rng.integers(0, 2, len(item)), item % 2)
+    table = {"id": item, "rater": np.arange(len(item)) // design.size % raters, "rating": said}
+    table |= {name: each[item] for name, each in design.columns(rng).items()}
+    roles: dict[str, Any] = {name: name for name in table}
+    return intervals(tg.agreement(table, **roles, metric="raw_agreement"), {"self_agreement": 0.9}, "few-clusters")
+
+
+_REPEATS = {
+    "ordinary, 100 items rated twice by one rater": (Design(100), 1),
+    "60 items rated twice by five raters": (Design(60), 5),
+    "repeats in 12 unequal clusters": (CLUSTERED, 2),
+}
 _CORNERS = {
     "ordinary, 200 items, five grades": Raters(Design(200), "five", 0.85),
     "ordinary, 100 items, poor agreement": Raters(Design(100), "five", 0.55),
@@ -68,4 +85,4 @@ _CORNERS = {
 TRIALS = [
     Trial("agreement", corner, each, studies("agreement", "low-agreement", "rater-apart"))
     for corner, each in _CORNERS.items()
-]
+] + [Trial("agreement", corner, partial(_repeated, *each), studies("agreement")) for corner, each in _REPEATS.items()]

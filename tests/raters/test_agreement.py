@@ -4,6 +4,7 @@ import sys
 
 import krippendorff
 import numpy as np
+import polars as pl
 import pytest
 from helpers import bounds, found
 from pytest import approx
@@ -84,6 +85,24 @@ def test_a_repeat_is_not_a_second_rater():
     result = tg.agreement(rows, id="item", rater="who", rating="said")
     assert (result.estimate("raw_agreement").value, result.estimate("self_agreement").value) == (1, 0.5)
     assert found(result, "repeated-ratings")
+
+
+@pytest.mark.parametrize("by", [{}, {"cluster": "site"}])
+def test_repeats_that_only_echo_each_other_do_not_narrow_self_agreement(by):
+    def measured(raters):
+        rows = [
+            {"item": item, "site": item // 2, "who": who, "said": int(again and item < 2)}
+            for item in range(8)
+            for who in range(raters)
+            for again in (False, True)
+        ]
+        result = tg.agreement(pl.DataFrame(rows), id="item", rater="who", rating="said", **by)
+        assert bool(found(result, "few-clusters")) == bool(by)
+        return result.estimate("self_agreement")
+
+    one, many = measured(1), measured(10)
+    assert one.value == approx(0.75) and many.value == approx(0.75)
+    assert many.high - many.low > 0.95 * (one.high - one.low)
 
 
 @pytest.mark.parametrize(("copies", "code"), [(1, "underpowered"), (40, "low-agreement")])

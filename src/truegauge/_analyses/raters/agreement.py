@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -18,7 +19,7 @@ from truegauge._result.words import count
 from truegauge._stats import agreement as coefficients
 from truegauge._stats.arrays import compact
 from truegauge._stats.intraclass import intraclass
-from truegauge._stats.linearised import Items, Measure
+from truegauge._stats.linearised import Measure
 from truegauge._verdict.checks import Check, all_of
 from truegauge._verdict.comparison import hold_requirement, rule_finding
 from truegauge._verdict.rules import Requirement
@@ -154,9 +155,10 @@ def _measure(rated: Rated, options: Agreement) -> Measures:
             measures |= _intraclass(rated)
         else:
             measures |= _cohen(rated, options)
-    first, later = rated.again
-    if len(first):
-        measures["self_agreement", _ALL] = Items(len(first)).share((first == later) * 1.0)
+    alike, repeats = rated.again
+    if repeats.n:
+        own = repeats.share(alike * 1.0)
+        measures["self_agreement", _ALL] = replace(own, n_clusters=None) if rated.items.cluster is None else own
     return measures
 
 

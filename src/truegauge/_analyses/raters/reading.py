@@ -42,7 +42,7 @@ class Rated:
     named: bool
     scale: str
     item_name: Callable[[int], str]
-    again: tuple[Ints, Ints]  # the first and the later code, where a rater rated an item again
+    again: tuple[Bools, Items]  # where a rater rated an item again: whether alike, and how those cases are grouped
     findings: list[Finding]
     inputs: list[Record]
     slices: list[tuple[dict[str, str | None], Bools]]  # each with its items
@@ -108,12 +108,19 @@ def read(options: Agreement) -> Rated:
         cells.named,
         scale,
         lambda at: item_name(int(original[at])),
-        (labels.codes[earlier], labels.codes[later]),
+        (labels.codes[earlier] == labels.codes[later], _repeats(cells.item[later], cluster)),
         findings,
         [roles.whole.record()],
         [(where, own[original]) for where, own in _slices(roles, cells)],
         _options(roles, labels),
     )
+
+
+def _repeats(item: Ints, cluster: Ints | None) -> Items:
+    """An item that is hard to rate is so for each rater, so its repeats are not independent."""
+    if cluster is not None:
+        return Items(len(item), cluster=cluster[item])
+    return Items(len(item), cluster=item if len(compact(item)[0]) < len(item) else None)
 
 
 def _options(roles: Roles, labels: Labels) -> dict[str, Bools]:
