@@ -110,6 +110,15 @@ def test_censored_outcomes_give_bounds():
     assert wider.estimate("lower_bound").value == approx(-0.05)
 
 
+def test_a_few_outcomes_that_are_all_good_leave_the_upper_bound_in_doubt():
+    loans = {"repaid": [1] * 20 + [None] * 20}
+    upper = tg.offpolicy(loans, reward="repaid", propensity=1, target_probability=1, censored=True).estimate(
+        "upper_bound"
+    )
+    # Of 20 loans none failed, which fits a failure rate of 16.8% (Clopper-Pearson) in the half that is seen.
+    assert (upper.value, upper.low) == (1, approx(1 - 0.168 / 2, abs=0.01))
+
+
 def test_no_overlap_at_all_and_identical_policies():
     nothing = tg.offpolicy(bandit(), reward="r", propensity="p", target_probability=0)
     assert (nothing.verdict, nothing.estimate("snips").value) == ("inconclusive", None)

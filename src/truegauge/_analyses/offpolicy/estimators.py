@@ -133,7 +133,8 @@ def worst_cases(log: Log, seen: Overview) -> list[Estimator]:
         weight = batch["weight"] * ~np.isnan(batch["reward"])
         return Terms(end + weight * (np.nan_to_num(batch["reward"]) - end), weight=weight)
 
-    noise = seen.variance("reward") or (high - low) ** 2 / (seen.rows - log.censored + 2)
+    # If the n seen rewards are all alike, up to 4 in n + 4 may still differ, as in Wilson's interval.
+    noise = seen.variance("reward") or (high - low) ** 2 * min(4 / (seen.rows - log.censored + 4), 0.25)
     return [Estimator(partial(terms, end), noise) for end in (low, high)]
 
 
