@@ -318,3 +318,12 @@ def test_a_shortcut_whose_interval_reaches_chance_is_called_slight():
         for each in found(result, "shortcut"):
             said.add((result.estimate("label_auc").low <= 0.5, "one-sided" in each.message))
     assert said == {(True, True), (False, False)}
+
+
+def test_a_training_set_of_dates_alone_still_checks_their_order(tmp_path):
+    tables = {"data": {"day": [3, 9, 10, 11]}, "train": {"day": [1, 2, 5]}, "time": "day"}
+    result = tg.validity(**tables)
+    assert result.estimate("older_than_training").value == 0.25
+    assert found(result, "time-leak") and found(result, "not-checked")
+    with pytest.raises(tg.InputError, match="shares no usable column"):
+        tg.validity(**tables, save=tmp_path / "clean.csv")

@@ -48,6 +48,8 @@ def shared(data: TestSet, train: Table, report: Report) -> Bools:
     """The test rows that overlap beyond chance."""
     searches, size = list(_searches(data, train, report)), data.table.size
     if not searches:
+        if (time := data.column("time")) and train.find(time.name) and data.options.save is None:
+            return np.zeros(size, dtype=bool)  # the order in time can still be checked
         raise InputError(f"{train.name} shares no usable column with {data.table.name}: it has {listing(train.names)}.")
     flagged, doubts, compared = np.zeros(size, dtype=bool), [], {each.metric for each in searches}
     for each in searches:
