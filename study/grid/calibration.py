@@ -9,14 +9,24 @@ import numpy as np
 from scipy import special
 
 import truegauge as tg
-from study.results import Seen, alarms, between, intervals, studies
+from study.results import Seen, alarms, between, interval, intervals, studies
 from study.trial import Alarm, Trial
 from study.worlds.corners import CLUSTERED, Design
 from truegauge._analyses.probabilities import calibrate, common, repair
+from truegauge._metrics.scores import LEAST_PROBABILITY
 from truegauge._options.probabilities import Calibrate
 from truegauge._stats.arrays import Array, Floats
 
 GRID = special.ndtri((np.arange(20_000) + 0.5) / 20_000)
+
+
+def _scores(true: Floats, stated: Floats) -> dict[str, float]:
+    yes, no = (np.log(np.maximum(x, LEAST_PROBABILITY)) for x in (stated, 1 - stated))
+    return {
+        "ece": np.abs(np.bincount(np.minimum(stated * 10, 9).astype(int), true - stated)).sum() / len(true),
+        "brier": np.mean((true - stated) ** 2 + true * (1 - true)),
+        "log_loss": -np.mean(true * yes + (1 - true) * no),
+    }
 
 
 @dataclass(frozen=True)
@@ -40,10 +50,7 @@ class Stated:
     @cached_property
     def truths(self) -> dict[str, float]:
         true, stated = self.chances(GRID)
-        return {
-            "ece": np.abs(np.bincount(np.minimum(stated * 10, 9).astype(int), true - stated)).sum() / len(GRID),
-            "brier": np.mean((true - stated) ** 2 + true * (1 - true)),
-            "log_loss": -np.mean(true * np.log(stated) + (1 - true) * np.log1p(-stated)),
+        return _scores(true, stated) | {
             "miscalibration": np.mean((true - stated) ** 2),
             "discrimination": true.var(),
             "uncertainty": true.mean() * (1 - true.mean()),
@@ -98,19 +105,25 @@ def _classes(rng: np.random.Generator) -> Seen:
 
 @dataclass(frozen=True)
 class Repair:
-    """The truth is the change that the saved fit makes to the Brier score on new rows."""
+    """The truth is the change that the saved fit makes to each score on new rows."""
 
     world: Stated
     method: str
 
     def __call__(self, rng: np.random.Generator) -> Seen:
-        options = Calibrate.checked(self.world.draw(rng) | {"seed": _seed(rng)})
-        saved, (trial,) = repair.choose(common.load_labelled(options), "prediction", self.method, options)
-        if trial.brier is None:
-            return {}
+        options = Calibrate.checked(self.world.draw(rng) | {"seed": _seed(rng), "fit": self.method})
+        report = common.Report(common.load_labelled(options), options.level)
+        repair.repair(report, options, lambda dataset, _: dataset)
         true, stated = self.world.chances(GRID[5::10])
-        change = np.mean((saved.map(stated) - true) ** 2 - (stated - true) ** 2)
-        return {f"change in brier: {self.method}": between(trial.brier.low, trial.brier.high, float(change))}
+        repaired = repair.fit_on(report.dataset, "prediction", self.method).map(stated)
+        before, after = _scores(true, stated), _scores(true, repaired)
+        return {
+            f"change in {x.metric}: {self.method}": interval(
+                x, after[x.metric] - before[x.metric], x.metric == "log_loss" and bool(report.findings)
+            )
+            for x in report.estimates
+            if x.versus
+        }
 
 
 _CORNERS = {

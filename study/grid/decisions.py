@@ -76,7 +76,7 @@ class Target:
             return {"the target is broken": Alarm(False), "the target is met": Alarm(False, due=True)}
         rates = self.world.rates(result.estimate("threshold").value or 0.0)
         broken = sign * (rates[self.metric] - level) < -1e-4
-        truths = {name: rates[name] for name in ("precision", "recall")} | {"threshold": self.cut}
+        truths = {name: rates[name] for name in ("precision", "recall", "fpr")} | {"threshold": self.cut}
         seen = intervals(result, truths, "unreliable-interval")
         return seen | {"the target is broken": Alarm(broken), "the target is met": Alarm(not broken, due=True)}
 

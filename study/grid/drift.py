@@ -62,6 +62,18 @@ def _many(rng: np.random.Generator) -> Seen:
     return alarms(tg.drift(*tables, no_joint=True), "drift")
 
 
+def _gaps(design: Design, before: float, after: float, rng: np.random.Generator) -> Seen:
+    """A column's share of missing values, in the reference and now."""
+    tables = [
+        {"x": np.where(special.ndtr(design.noise(rng)) < rate, np.nan, design.noise(rng))}
+        | {name: each + 100 * at for name, each in design.columns(rng).items()}
+        for at, rate in enumerate((before, after))
+    ]
+    roles: dict[str, Any] = {name: name for name in tables[0] if name != "x"}
+    result = tg.drift(*tables, no_joint=True, **roles)
+    return intervals(result, {"missing_rate_change": after - before}, "unreliable-interval")
+
+
 def _categories(new: float, rng: np.random.Generator) -> Seen:
     """Rare categories come and go by chance. The commonest may give the share `new` of all rows to a new one."""
     before, after = rng.geometric(0.3, (2, 300))
@@ -145,6 +157,8 @@ TRIALS = [
     Trial("drift", "a long tail of categories", partial(_categories, 0.0), _NOVEL),
     Trial("drift", "a new category of 5%", partial(_categories, 0.05), _NOVEL),
     Trial("drift", "8 columns with ties and gaps", _many, _DRIFT),
+    Trial("drift", "gaps rise from 2% to 8% of 100 rows", partial(_gaps, Design(100), 0.02, 0.08), _DRIFT[:1]),
+    Trial("drift", "gaps in 12 unequal clusters a side", partial(_gaps, CLUSTERED, 0.1, 0.2), _DRIFT[:1]),
     Trial("drift", "a model, 80 unchanged rows", _unchanged, studies("drift", "drift", "model-degraded")),
     Trial("drift", "two versions that share half their rows", _versions, studies("drift", "drift", "shared-rows")),
     Trial("drift", "a model, shifted inputs, 5% positive", _shifted, studies("drift", "joint-drift")),

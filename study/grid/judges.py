@@ -33,6 +33,8 @@ _FIGURES = (
     "advantage_probability",
     "position_consistency",
     "first_position_rate",
+    "length_excess",
+    "own_family_excess",
 )
 
 

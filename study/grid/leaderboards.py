@@ -79,6 +79,7 @@ def _fresh(models: int, shortfall: float, rng: np.random.Generator) -> Seen:
     table = {"name": NAMES[:models], "old": rng.binomial(10_000, old) / 10_000, "new": rng.binomial(2000, new) / 2000}
     result = tg.leaderboard(table, name="name", score="old", size=10_000, fresh="new", fresh_size=2000)
     truths = {"mean_drop": (old - new).mean(), "drop: m00": old[0] - new[0], "slope": 1.6, "intercept": -0.65}
+    truths["fresh_score: m00"] = new[0]
     return alarms(result, "below-trend", due=shortfall > 0) | ({} if shortfall else intervals(result, truths))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -91,6 +92,20 @@ class Sliced:
         }
 
 
+def _censored(design: Design, granted: float, rng: np.random.Generator) -> Seen:
+    """The outcome shows only where a loan was granted, which the new policy does more often. 90% are repaid."""
+    lent = special.ndtr(design.noise(rng)) < granted
+    reward = np.where(lent, special.ndtr(design.noise(rng)) < 0.9, np.nan)
+    chances = {"propensity": np.where(lent, granted, 1 - granted), "target_probability": np.where(lent, 0.8, 0.2)}
+    result = tg.offpolicy(reward=reward, **chances, censored=True, **design.columns(rng))
+    return intervals(result, {"lower_bound": 0.8 * 0.9, "upper_bound": 0.8 * 0.9 + 0.2}, *_DOUBTS)
+
+
+_CENSORED = {
+    "ordinary, 1,000 rows, half of the outcomes hidden": (Design(1000), 0.5),
+    "100 rows, most outcomes hidden": (Design(100), 0.2),
+    "hidden outcomes, 12 unequal clusters": (CLUSTERED, 0.5),
+}
 _SLICED = {
     "ordinary, slices of equal policies": Sliced(Design(3000), 0.7),
     "ordinary, harm in a slice": Sliced(Design(4000), 0.7, harm=0.8),
@@ -110,4 +125,5 @@ _CORNERS = {
 TRIALS = [
     *(Trial("offpolicy", corner, each, studies("offpolicy", *_DOUBTS)) for corner, each in _CORNERS.items()),
     *(Trial("offpolicy", corner, each, studies("offpolicy", "slice-regression")) for corner, each in _SLICED.items()),
+    *(Trial("offpolicy", corner, partial(_censored, *x), studies("offpolicy")) for corner, x in _CENSORED.items()),
 ]

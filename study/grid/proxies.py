@@ -79,8 +79,9 @@ def _audit(lean: float, rng: np.random.Generator) -> Seen:
 
 
 def _distance(kl: float, rng: np.random.Generator) -> Seen:
-    result = tg.proxy(logprob=-20 + kl + rng.standard_normal(50), reference_logprob=np.full(50, -20.0))
-    return alarms(result, "negative-kl", due=kl < 0) | intervals(result, {"kl": kl})
+    logprob, reward = -20 + kl + rng.standard_normal(50), rng.standard_normal(50)
+    result = tg.proxy(proxy=reward, logprob=logprob, reference_logprob=np.full(50, -20.0), kl_penalty=0.5)
+    return alarms(result, "negative-kl", due=kl < 0) | intervals(result, {"kl": kl, "penalized_reward": -0.5 * kl})
 
 
 def _capped(rng: np.random.Generator) -> Seen:

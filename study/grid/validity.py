@@ -9,10 +9,15 @@ import numpy as np
 from scipy import special
 
 import truegauge as tg
-from study.results import Seen, alarms, intervals, studies
+from study.results import Seen, alarms, between, intervals, studies
 from study.trial import Trial
 from study.worlds.corners import CLUSTERED, Design
 from study.worlds.predictions import UNEQUAL
+from truegauge._analyses.validity.predicting import Target
+from truegauge._inference.held_out import enough
+from truegauge._stats.crossfit import cell_shares, halves, quantile_codes
+
+_BINS = 16
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,23 @@ class Shortcuts:
         return seen | intervals(result, {} if self.planted else {"label_auc": 0.5})
 
 
+def _feature(design: Design, rate: float, lead: float, rng: np.random.Generator) -> Seen:
+    """Only the estimate. Its truth is the AUC, on new rows, of the two predictors that the folds fitted."""
+    y, weight = (special.ndtr(design.noise(rng)) < rate) * 1, design.columns(rng).get("weight")
+    x, fold = design.noise(rng) + lead * y, halves(y, design.cluster, rng)
+    if not enough(y, fold, design.cluster):
+        return {}
+    auc = Target("label", "", np.arange(len(y)), y, fold, design.cluster, weight).by_cell(x, _BINS)
+    cell, every = quantile_codes(x, _BINS), np.tile(np.arange(_BINS), 2)
+    edges = np.r_[-np.inf, [x[cell == at].min() for at in range(1, _BINS)], np.inf]
+    negatives, positives = (np.diff(special.ndtr(edges - mean)) for mean in (0, lead))
+    # Rows of no weight, one in each bin of each fold, read off the fitted predictors.
+    folds, weights = np.r_[fold, np.arange(2 * _BINS) < _BINS], np.ones(len(y)) if weight is None else weight
+    scores = cell_shares(np.r_[cell, every], np.r_[y, 0 * every], 2, folds, np.r_[weights, 0 * every])[len(y) :, 1]
+    truths = [positives @ (np.sign(each[:, None] - each) + 1) @ negatives / 2 for each in scores.reshape(2, -1)]
+    return {"feature_auc": between(*auc.interval(0.95), sum(truths) / 2)}
+
+
 def _sources(n: int, gain: float, rng: np.random.Generator) -> Seen:
     """A model that is right on 85% of items, and on `gain` more of the fifth whose labels it helped make."""
     helped, y = np.arange(n) % 5 == 0, rng.integers(0, 2, n)
@@ -56,6 +78,13 @@ def _overlap(copied: float, rng: np.random.Generator) -> Seen:
     chance = np.unique(train, axis=1).shape[1] / 12**3
     seen = intervals(result, {"shared_rows": copied + (1 - copied) * chance})
     return seen | alarms(result, "split-overlap", due=copied > 0)
+
+
+def _dated(design: Design, rng: np.random.Generator) -> Seen:
+    """A tenth of the test rows are older than the newest training row."""
+    train = {"day": np.linspace(-5, special.ndtri(0.1), 50)}
+    result = tg.validity({"day": design.noise(rng)}, train=train, time="day", **design.columns(rng))
+    return intervals(result, {"older_than_training": 0.1})
 
 
 @dataclass(frozen=True)
@@ -87,6 +116,13 @@ _SHORTCUTS = {
     "24 unequal clusters": Shortcuts(Design(UNEQUAL * 2)),
     "300 rows, a shortcut and a leak": Shortcuts(Design(300), planted=True),
 }
+_FEATURES = {
+    "ordinary, a feature of 300 rows": (Design(300), 0.5, 1.5),
+    "a feature that all but gives the label away": (Design(300), 0.5, 3.5),
+    "a feature of 500 rows, 5% positive": (Design(500), 0.05, 1.5),
+    "a feature, unequal weights": (Design(300, weights=1.0), 0.5, 1.5),
+    "a feature, 24 unequal clusters": (Design(UNEQUAL * 2), 0.5, 1.5),
+}
 _MEASUREMENTS = {
     "ordinary, 100 items, noisy and biased": Measurements(Design(100), 1.0, 0.3),
     "12 items measured": Measurements(Design(12), 0.65),
@@ -98,9 +134,11 @@ _V = "validity"
 
 TRIALS = [
     *(Trial(_V, x, each, studies(_V, "shortcut", "label-leak")) for x, each in _SHORTCUTS.items()),
+    *(Trial(_V, x, partial(_feature, *each), studies(_V)) for x, each in _FEATURES.items()),
     *(Trial(_V, x, y, studies(_V, "biased-measurement", "noisy-measurement")) for x, y in _MEASUREMENTS.items()),
     Trial(_V, "20 assisted labels in 100", partial(_sources, 100, 0.0), studies(_V, "circular-labels")),
     Trial(_V, "assisted labels, 10 points better", partial(_sources, 800, 0.1), studies(_V, "circular-labels")),
     Trial(_V, "rows that match by chance", partial(_overlap, 0.0), studies(_V, "split-overlap", "common-rows")),
     Trial(_V, "a fifth of the rows copied", partial(_overlap, 0.2), studies(_V, "split-overlap")),
+    Trial(_V, "older rows, unequal weights", partial(_dated, Design(100, weights=1.0)), studies(_V)),
 ]
