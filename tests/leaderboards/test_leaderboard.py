@@ -10,9 +10,10 @@ from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 
 import truegauge as tg
-from truegauge._stats import bradley_terry
+from truegauge._stats import bradley_terry, logistic
 from truegauge._stats.multiplicity import holm_rejects
 from truegauge._stats.ranks import Field, ranks
+from truegauge._stats.scaling import FitError
 from truegauge._stats.trend import additive, trend
 
 VOTES = {"left": "left", "right": "right", "winner": "winner"}
@@ -284,6 +285,19 @@ def test_length_control_agrees_with_a_logistic_regression():
         ).estimates
         == result.estimates
     )
+
+
+@pytest.mark.parametrize("separates", [False, True])
+def test_a_covariate_that_cannot_be_fitted_is_refused_within_a_few_steps(monkeypatch, separates):
+    rng, steps, information = np.random.default_rng(0), [], logistic.information
+    monkeypatch.setattr(logistic, "information", lambda *given: steps.append(1) or information(*given))
+    left, lengths = rng.integers(0, 20, 5000), rng.random(20)
+    right = (left + rng.integers(1, 20, 5000)) % 20
+    longer = rng.choice([-0.5, 0.5], 5000) if separates else lengths[left] - lengths[right]
+    won = (longer > 0 if separates else rng.random(5000) < 0.5) * 1.0
+    with pytest.raises(FitError):
+        bradley_terry.fit(left, right, won, 20, covariate=longer)
+    assert len(steps) <= (40 if separates else 1)
 
 
 def test_responses_as_chats_and_with_gaps():

@@ -118,11 +118,12 @@ def _maximise(design: sparse.csr_array, won: Floats, weight: Floats, size: int) 
     # Only differences of log strengths are determined, so a penalty holds their mean at 0 and moves nothing else.
     level = np.zeros((design.shape[1],) * 2)
     level[:size, :size] = 1 / size
-    values, inverse, settled = logistic.fit(design, won, weight, level)
-    if settled and len(values) > size:  # a covariate may separate the votes, or only repeat who played
-        chance = special.expit(design @ values)
-        alone = logistic.information(design[:, size:], weight * chance * (1 - chance))[0, 0]
-        settled = 0 < inverse[size, size] * max(alone, 1.0) < 1e8
+
+    def hopeless(information: Floats, inverse: Floats) -> bool:
+        """A covariate may separate the votes, or only repeat who played."""
+        return len(inverse) > size and not 0 < inverse[size, size] * max(information[size, size], 1.0) < 1e8
+
+    values, inverse, settled = logistic.fit(design, won, weight, level, hopeless=hopeless)
     if not settled:
         raise FitError("the votes fix no finite strengths")
     return values, inverse - level

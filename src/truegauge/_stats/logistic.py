@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,11 +30,13 @@ def fit(
     penalty: Floats,
     start: Floats | None = None,
     negligible: float = 0.0,
+    hopeless: Callable[[Floats, Floats], bool] | None = None,
 ) -> tuple[Floats, Floats, bool]:
     """The coefficients, the inverse of the penalised information, and whether Newton's method settled.
 
     `target` lies from 0 to 1, and the loss gains half the quadratic form `penalty` of the coefficients. The method
-    settles when a step is under 1e-9, or promises a fall in the loss that is `negligible`.
+    settles when a step is under 1e-9, or promises a fall in the loss that is `negligible`. It gives up early if
+    `hopeless` says so of the penalised information and its inverse.
     """
 
     def loss(beta: Floats) -> float:
@@ -43,10 +46,13 @@ def fit(
     beta = np.zeros(x.shape[1]) if start is None else start
     for _ in range(_MOST_STEPS):
         fitted = special.expit(x @ beta)
+        hessian = information(x, weight * fitted * (1 - fitted)) + penalty
         try:
-            inverse = np.linalg.inv(information(x, weight * fitted * (1 - fitted)) + penalty)
+            inverse = np.linalg.inv(hessian)
         except np.linalg.LinAlgError:
             return beta, np.full_like(penalty, np.nan), False
+        if hopeless and hopeless(hessian, inverse):
+            break
         slope = x.T @ (weight * (target - fitted)) - penalty @ beta
         step = inverse @ slope
         if not np.isfinite(step).all():
