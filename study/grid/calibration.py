@@ -118,9 +118,7 @@ class Repair:
         repaired = repair.fit_on(report.dataset, "prediction", self.method).map(stated)
         before, after = _scores(true, stated), _scores(true, repaired)
         return {
-            f"change in {x.metric}: {self.method}": interval(
-                x, after[x.metric] - before[x.metric], x.metric == "log_loss" and bool(report.findings)
-            )
+            f"change in {x.metric}: {self.method}": interval(x, after[x.metric] - before[x.metric])
             for x in report.estimates
             if x.versus
         }
