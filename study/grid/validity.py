@@ -61,6 +61,12 @@ def _feature(design: Design, rate: float, lead: float, rng: np.random.Generator)
     return {"feature_auc": between(*auc.interval(0.95), sum(truths) / 2)}
 
 
+def _strongest(features: int, rng: np.random.Generator) -> Seen:
+    table = {"y": rng.integers(0, 2, 300)} | {f"x{at}": rng.standard_normal(300) for at in range(features)}
+    result = tg.validity(table, label="y", seed=int(rng.integers(2**31)))
+    return intervals(result, {"feature_auc": 0.5}) | alarms(result, "label-leak")
+
+
 def _sources(n: int, gain: float, rng: np.random.Generator) -> Seen:
     """A model that is right on 85% of items, and on `gain` more of the fifth whose labels it helped make."""
     helped, y = np.arange(n) % 5 == 0, rng.integers(0, 2, n)
@@ -135,6 +141,7 @@ _V = "validity"
 TRIALS = [
     *(Trial(_V, x, each, studies(_V, "shortcut", "label-leak")) for x, each in _SHORTCUTS.items()),
     *(Trial(_V, x, partial(_feature, *each), studies(_V)) for x, each in _FEATURES.items()),
+    Trial(_V, "the strongest of 15 useless features", partial(_strongest, 15), studies(_V, "label-leak")),
     *(Trial(_V, x, y, studies(_V, "biased-measurement", "noisy-measurement")) for x, y in _MEASUREMENTS.items()),
     Trial(_V, "20 assisted labels in 100", partial(_sources, 100, 0.0), studies(_V, "circular-labels")),
     Trial(_V, "assisted labels, 10 points better", partial(_sources, 800, 0.1), studies(_V, "circular-labels")),

@@ -325,5 +325,14 @@ def test_a_training_set_of_dates_alone_still_checks_their_order(tmp_path):
     result = tg.validity(**tables)
     assert result.estimate("older_than_training").value == 0.25
     assert found(result, "time-leak") and found(result, "not-checked")
-    with pytest.raises(tg.InputError, match="shares no usable column"):
+    with pytest.raises(tg.InputError, match="--save needs rows to compare"):
         tg.validity(**tables, save=tmp_path / "clean.csv")
+
+
+def test_the_strongest_features_interval_allows_for_the_others():
+    rng = np.random.default_rng(0)
+    table = {"y": rng.integers(0, 2, 300)} | {f"x{at}": rng.standard_normal(300) for at in range(30)}
+    picked = tg.validity(table, label="y").estimates[0]
+    (alone,) = tg.validity(table, label="y", feature=picked.subject, level=1 - 0.05 / 30).estimates
+    assert (picked.value, picked.low, picked.high) == pytest.approx((alone.value, alone.low, alone.high))
+    assert picked.level == 0.95 and "corrected for 30 features" in picked.method

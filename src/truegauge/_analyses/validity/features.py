@@ -19,7 +19,7 @@ from truegauge._data.column import Column
 from truegauge._errors import listing, quote
 from truegauge._inference.held_out import FEWEST
 from truegauge._progress import track
-from truegauge._result import Finding, Record
+from truegauge._result import Estimate, Finding, Record
 from truegauge._result.words import count
 from truegauge._stats.arrays import Array, Bools
 from truegauge._stats.uncertainty import Uncertainty
@@ -74,13 +74,18 @@ def leaking_features(data: TestSet, label: Column, report: Report) -> None:
     tail = (1 - report.level) / len(found)
     high = [name for name in ranked if found[name].value >= _LEAK]
     leaks = [name for name in high if found[name].bounds(tail)[0] >= _LEAK_AT_LEAST]
-    estimates = {
-        name: report.add(found[name], "feature_auc", name, len(target.rows)) for name in ranked[: max(len(high), 5)]
-    }
+
+    def add(name: str) -> Estimate:
+        """Only the strongest are shown, so each interval allows for all that were tried."""
+        low, top = found[name].bounds(tail / 2)
+        method = found[name].method + f", corrected for {len(found):,} features" * (len(found) > 1)
+        return report.add(found[name], "feature_auc", name, len(target.rows), low=low, high=top, method=method)
+
+    estimates = {name: add(name) for name in ranked[: max(len(high), 5)]}
     said = {x: f"gives the label away: alone it predicts it with AUC {figure(estimates[x])}" for x in leaks}
     for name in [x for x in ranked if x in partial and x not in said]:
         if name not in estimates:
-            report.add(found[name], "feature_auc", name, len(target.rows))
+            add(name)
         own = int(np.count_nonzero(target.codes == target.codes[partial[name]][0]))
         said[name] = (
             f"gives part of the label away: {int(partial[name].sum()):,} of one class's {count(own, 'row')} have "

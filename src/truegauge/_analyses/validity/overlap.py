@@ -48,7 +48,9 @@ def shared(data: TestSet, train: Table, report: Report) -> Bools:
     """The test rows that overlap beyond chance."""
     searches, size = list(_searches(data, train, report)), data.table.size
     if not searches:
-        if (time := data.column("time")) and train.find(time.name) and data.options.save is None:
+        if (time := data.column("time")) and train.find(time.name):
+            if data.options.save is not None:
+                raise InputError(f"--save needs rows to compare, and {train.name} shares only --time. Leave it out.")
             return np.zeros(size, dtype=bool)  # the order in time can still be checked
         raise InputError(f"{train.name} shares no usable column with {data.table.name}: it has {listing(train.names)}.")
     flagged, doubts, compared = np.zeros(size, dtype=bool), [], {each.metric for each in searches}
