@@ -130,7 +130,7 @@ def main(folder):
     first = found.get(OLDEST_PYTHON) or from_conda(OLDEST_PYTHON, folder)
     second = found[max(found)] if max(found) > OLDEST_PYTHON else from_conda(OLDEST_PYTHON + 2, folder)
     # The exit code once an extra is installed; 75 is from the closed port. The slow tests install the largest two.
-    early, late = {"text": 0, "judge": 75, "postgres": 75}, {"mlflow": 0, "models": None, "spark": None}
+    early, late = {"text": 0, "judge": 75, "postgres": 75, "mlflow": 0}, {"mlflow": 0, "models": None, "spark": None}
     with ThreadPoolExecutor() as pool:
         oldest = pool.submit(use, folder / "oldest", first, wheel, list(oldest_pins()), early)
         newest = pool.submit(use, folder / "newest", second, git_url, [], late)
