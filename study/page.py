@@ -13,6 +13,7 @@ from benchmarks.harness import PEERS, machines
 from study import cells
 from study.cells import Cell
 from truegauge._files import write_whole
+from truegauge._result.words import count
 
 START, END = "<!-- make study: start -->", "<!-- make study: end -->"
 COLUMNS = ("Method", "Cells", "Coverage", "Width", "False alarms", "Power", "Worst corner", "There", "Warned there")
@@ -81,9 +82,8 @@ def _caption(every: Sequence[Cell], machine: str) -> str:
 def _wall_time(old: str, wall: tuple[float, int] | None) -> str:
     if wall is None:
         return "".join(re.findall(r" The last clean run, .*? of wall time\.", old))
-    return (
-        f" The last clean run, peers included, with `--jobs {wall[1]}`, took {wall[0] / 60:.0f} minutes of wall time."
-    )
+    on = count(wall[1], "core")
+    return f" The last clean run, peers included, on {on}, took {wall[0] / 60:.0f} minutes of wall time."
 
 
 def write(page: Path, fresh: Sequence[Cell], trials: Sequence[str], wall: tuple[float, int] | None = None) -> None:
