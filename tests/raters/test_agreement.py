@@ -87,6 +87,14 @@ def test_a_repeat_is_not_a_second_rater():
     assert found(result, "repeated-ratings")
 
 
+@pytest.mark.parametrize(("by", "scope"), [({}, "(8 items, "), ({"cluster": "site"}, "(8 items in 4 clusters, ")])
+def test_repeats_are_not_counted_as_items(by, scope):
+    rows = [{"item": item, "site": item // 2, "who": who, "said": item % 2} for item in range(8) for who in "aabb"]
+    result = tg.agreement(pl.DataFrame(rows), id="item", rater="who", rating="said", **by)
+    assert result.estimate("self_agreement").n == 16
+    assert scope in result.render("text")
+
+
 @pytest.mark.parametrize("by", [{}, {"cluster": "site"}])
 def test_repeats_that_only_echo_each_other_do_not_narrow_self_agreement(by):
     def measured(raters):

@@ -84,6 +84,10 @@ def agreement(options: Agreement) -> Result:
     ]
     if rated.options:  # the commonest few of many combinations show nothing
         charts = charts[:1]
+    provenance: Record = {"inputs": rated.inputs, "scale": rated.scale, "unit": "item", "subjects": "raters"}
+    if rated.again[1].n and rated.items.n:  # self_agreement counts repeats, which may outnumber the items
+        clusters = None if rated.items.cluster is None else int(np.count_nonzero(rated.items.unit_shares))
+        provenance["analysed"] = {"rows": rated.items.n, "clusters": clusters}
     return Result(
         command="agreement",
         verdict=verdict,
@@ -93,7 +97,7 @@ def agreement(options: Agreement) -> Result:
         tables={name: table for name, table in tables.items() if table},
         quoting_tables=["contested_items"] if tables.get("contested_items") else [],
         charts=[chart for chart in charts if tables.get(chart["table"])],
-        provenance={"inputs": rated.inputs, "scale": rated.scale, "unit": "item", "subjects": "raters"},
+        provenance=provenance,
     )
 
 
