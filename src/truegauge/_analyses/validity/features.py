@@ -101,6 +101,8 @@ def leaking_features(data: TestSet, label: Column, report: Report) -> None:
         report.conclude("features", False, f"The label is given away by {listing(said, 6)}.")
     elif high:
         report.skip("features", f"The rows are too few to say whether the label is given away by {strongest}.")
+    elif len(found) == 1:
+        report.conclude("features", True, f"The label is not given away by the one feature, {strongest}.")
     else:
         message = f"None of {count(len(found), 'feature')} gives the label away; the strongest is {strongest}."
         report.conclude("features", True, message)
